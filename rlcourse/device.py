@@ -49,6 +49,14 @@ def one_thread() -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
+def keep_freed_memory() -> None:
+    """glibc hands large blocks back to the system, which is slow to supply them for the next update.
+
+    It stops doing so for blocks up to the size of the largest that it has seen freed, so show it one.
+    """
+    torch.empty(30_000_000, dtype=torch.uint8)
+
+
 def derive_seed(*keys: int) -> int:
     """Mix several numbers into one seed, so that runs with neighbouring seeds share no stream."""
     return int(np.random.SeedSequence(keys).generate_state(1)[0])
@@ -72,5 +80,5 @@ class Random:
 
     def choice(self, probabilities: Tensor) -> Tensor:
         """Draw an index along the last axis. Unlike `multinomial`, one seed's NaN raises for nobody."""
-        draw = self.uniform(*probabilities.shape[:-1], 1)
-        return (probabilities[..., :-1].cumsum(dim=-1) <= draw).sum(dim=-1)
+        # A race: each index waits an exponential time at the rate of its probability, and the first wins.
+        return (self.uniform(*probabilities.shape).log() / probabilities).argmax(dim=-1)

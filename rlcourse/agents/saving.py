@@ -33,9 +33,7 @@ def save(agent: "Agent", path: str | os.PathLike[str]) -> None:
             "steps": agent.steps,
             "updates": agent.updates,
             "networks": agent.networks.state_dict(),
-            "optimizers": {
-                name: part.method.state_dict()["state"] for name, part in agent.optimizers.items()
-            },
+            "optimizers": {name: optimizer.state() for name, optimizer in agent.optimizers.items()},
             "episodes": agent.training.episodes.latest,
             "history": agent.history._state(),
         },
@@ -90,7 +88,7 @@ def load(
             f"The networks in {path} do not fit; pass the environment and network that it was trained with."
         ) from error
     for name, optimizer in agent.optimizers.items():
-        optimizer.method.load_state_dict(optimizer.method.state_dict() | {"state": saved["optimizers"][name]})
+        optimizer.restore(saved["optimizers"][name])
     agent.recipe, agent.steps, agent.updates = saved["recipe"], saved["steps"], saved["updates"]
     agent.random = Random(derive_seed(agent.seed, 1, agent.steps), agent.device)  # not the same draws again
     agent.training.episodes.latest = saved["episodes"].to(agent.device)

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from rlcourse.agents.episodes import Episodes
-from rlcourse.device import derive_seed, one_thread
+from rlcourse.device import derive_seed, keep_freed_memory, one_thread
 from rlcourse.envs.batched import Envs
 from rlcourse.envs.twins import make_envs
 from rlcourse.optimizer import norm_of_each_seed
@@ -48,6 +48,7 @@ class Training:
         self.diverged = np.zeros(agent.n_seeds, dtype=bool)
 
     def slices(self, target: int) -> Iterator[Progress]:
+        keep_freed_memory()
         while self._unfinished(target):
             with one_thread(), _interrupt_deferred():
                 rows: list[tuple[int, dict[str, Tensor], bool]] = []
@@ -124,7 +125,7 @@ class Training:
         agent = self.agent
         row = self.episodes.summary(agent._value)
         weights = [weight for optimizer in agent.optimizers.values() for weight in optimizer.weights]
-        if gradients := [weight.grad for weight in weights if weight.grad is not None]:
+        if gradients := [each for optimizer in agent.optimizers.values() for each in optimizer.gradients]:
             row["gradient_norm"] = norm_of_each_seed(gradients)
         row["weight_norm"] = norm_of_each_seed(weights)
         zeros = torch.zeros(agent.n_seeds, device=agent.device)

@@ -56,12 +56,12 @@ class CartPole(Twin):
         gravity, mass, pole_mass, length, dt = 9.8, 1.1, 0.1, 0.5, 0.02
         _, speed, angle, spin = state.unbind(dim=-1)
         sin, cos, lever = angle.sin(), angle.cos(), pole_mass * length / mass
-        push = torch.addcmul(torch.where(action == 1, 10 / mass, -10 / mass), spin * spin, sin, value=lever)
+        push = torch.addcmul(20 / mass * (action - 0.5), spin * spin, sin, value=lever)
         spin_change = (gravity * sin - cos * push) / (length * 4 / 3 - lever * cos * cos)
         speed_change = torch.addcmul(push, spin_change, cos, value=-lever)
         state = state.add(torch.stack([speed, speed_change, spin, spin_change], dim=-1), alpha=dt)
-        fallen = (state[..., 0].abs() > 2.4) | (state[..., 2].abs() > math.radians(12))
-        return state, torch.ones_like(speed), fallen
+        place, _, angle, _ = state.abs().unbind(dim=-1)
+        return state, torch.ones_like(speed), (place > 2.4) | (angle > math.radians(12))
 
 
 class Pendulum(Twin):

@@ -35,7 +35,7 @@ def test_an_update_is_the_same_as_on_the_cpu(make, monkeypatch):
     """Each device has its own random stream, so both are handed the CPU's draws."""
 
     def drawn_on_the_cpu(function):
-        return lambda self, *arguments: function(self.source, *arguments).to(self.device)
+        return lambda self, *arguments: function(self.source, *map(int, arguments)).to(self.device)
 
     def start(self, seed, device):
         self.device, self.source = device, object.__new__(Random)
@@ -50,8 +50,8 @@ def test_an_update_is_the_same_as_on_the_cpu(make, monkeypatch):
         agent = make(device=device)
         while not agent.updates:
             agent.training.learn() if agent.training.updates_owed else agent.training.collect()
-        weights = [weight for weight in agent.networks.parameters() if weight.grad is not None]
-        gradients.append(torch.cat([weight.grad.flatten().cpu() for weight in weights]))
+        parts = [each for optimizer in agent.optimizers.values() for each in optimizer.gradients]
+        gradients.append(torch.cat([part.flatten().cpu() for part in parts]))
     assert gradients[0].any()
     torch.testing.assert_close(*gradients, rtol=1e-2, atol=1e-3)
 

@@ -1,16 +1,13 @@
 """Without a GPU, the meta device stands in for one: it has no values to read, and refuses CPU operands."""
 
-import functools
-
 import pytest
 import torch
-import torch._dynamo  # an optimiser imports this on first use, which must come before Generator is patched
+import torch._dynamo  # a dispatch mode imports this on first use, which must come before Generator is patched
 from torch import nn
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 import rlcourse as rl
-from rlcourse import optimizer
 from rlcourse.agents import agent as agent_module
 
 
@@ -30,7 +27,6 @@ def on_meta(monkeypatch):
     generator = torch.Generator
     monkeypatch.setattr(agent_module, "resolve_device", lambda _: torch.device("meta"))
     monkeypatch.setattr(torch, "Generator", lambda _: generator())  # meta has none of its own
-    monkeypatch.setitem(optimizer.OPTIMIZERS, "adam", functools.partial(torch.optim.Adam, fused=False))
 
 
 def train_on_device(agent):

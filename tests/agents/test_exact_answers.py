@@ -83,7 +83,7 @@ def gradient_errors(**settings):
     estimates = []
     for _ in range(60):
         agent.train(200 * orchard.DAYS, progress=False)
-        estimates.append(-orchard.DAYS * head.weight.grad[0, :, 0])  # the loss is a mean over days
+        estimates.append(-orchard.DAYS * agent.optimizers["actor"].gradients[0][0, :, 0])  # a mean over days
     estimates, reached = torch.stack(estimates), exact.abs() > 1e-6
     return ((estimates.mean(dim=0) - exact).abs() / (estimates.std(dim=0) / 60**0.5))[reached]
 

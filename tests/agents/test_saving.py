@@ -30,8 +30,7 @@ def test_a_loaded_agent_is_the_saved_one_and_trains_on(make, path):
     assert loaded.history.to_frame().equals(agent.history.to_frame())
     torch.testing.assert_close(loaded.networks.state_dict(), agent.networks.state_dict())
     for name, optimizer in agent.optimizers.items():
-        ours, theirs = (part.method.state_dict()["state"] for part in (optimizer, loaded.optimizers[name]))
-        torch.testing.assert_close(ours, theirs)
+        torch.testing.assert_close(optimizer.state(), loaded.optimizers[name].state())
 
     for each in (agent, loaded):
         each.train(60, progress=False)

@@ -131,10 +131,12 @@ def test_a_knob_acts_at_once():
 @pytest.mark.parametrize("moment", [1, 2, 5])
 def test_ctrl_c_in_the_middle_of_an_update_loses_nothing(make, moment, monkeypatch):
     whole, agent = trained(make()), make()
-    method, calls = next(iter(agent.optimizers.values())).method, iter(range(1, 999))
-    step = method.step
+    optimizer, calls = next(iter(agent.optimizers.values())), iter(range(1, 999))
+    step = optimizer.step
     monkeypatch.setattr(
-        method, "step", lambda: (next(calls) == min(moment, whole.updates) and interrupt(), step())
+        optimizer,
+        "step",
+        lambda rate: (next(calls) == min(moment, whole.updates) and interrupt(), step(rate)),
     )
     with pytest.raises(KeyboardInterrupt):
         trained(agent)
