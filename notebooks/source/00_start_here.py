@@ -52,7 +52,7 @@ rl.play({"before training": untrained, "after training": trained}, seed=SEED)
 rl.playground(
     rl.PolicyGradient,
     "CartPole-v1",
-    recipe="cartpole",
+    recipe="cartpole_slow",
     knobs=["learning_rate", "gamma"],
     seed=SEED,
     device=DEVICE,

@@ -559,7 +559,7 @@ def wang(fractions, eta):
 
 
 # %% [markdown]
-# We add a third, **CPW** (cumulative probability weighting), a curve borrowed from Tversky and Kahneman's study of how people choose between gambles. Each attitude now judges the exact distribution of the risky route.
+# We add a third, **CPW** (cumulative probability weighting), a curve borrowed from Tversky and Kahneman's study of how people choose between gambles. Its parameter sets how far it bends: 1 is neutral, and we take the 0.71 of the IQN paper. Each attitude now judges the exact distribution of the risky route.
 
 # %%
 attitudes = {
@@ -645,7 +645,7 @@ figures.quantile_curves(fits, env)
 #
 # ## 11. CartPole (after class)
 #
-# Nothing in your functions is particular to `Routes`. For CartPole, a linear layer over the four observations takes the place of the table of state vectors. Here we want only a good policy, so the recipe accepts a large $\kappa$. An IQN update costs more than DQN's, so we train four seeds, and stop a little early.
+# Nothing in your functions is particular to `Routes`. For CartPole, a linear layer over the four observations takes the place of the table of state vectors. Here we want only a good policy, not exact quantiles, so the recipe sets $\kappa = 10$: a loss that is quadratic for small errors learns more smoothly. An IQN update costs more than DQN's, so we train four seeds.
 
 # %%
 mine = {
@@ -653,7 +653,7 @@ mine = {
     "quantile_target": quantile_target,
     "quantile_huber_loss": quantile_huber_loss,
 }
-settings = dict(recipe="cartpole", total_steps=48_000, n_seeds=4, seed=SEED, device=DEVICE)
+settings = dict(recipe="cartpole", n_seeds=4, seed=SEED, device=DEVICE)
 balancer = rl.IQN("CartPole-v1", formulas=mine, **settings)
 history = rl.live(balancer)
 

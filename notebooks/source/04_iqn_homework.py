@@ -129,7 +129,7 @@ if lesson.ready("cvar"):
 #
 # Return the $y_j$, in the order in which `next_quantiles` has them. It holds N equally likely returns for each of A actions. Use your `cvar`. `terminated` holds 0.0 or 1.0, and `gamma` is a float.
 #
-# Hint: Your `cvar` works along the last axis, and here that is the actions'. `transpose(1, 2)` swaps two axes.
+# Hint: Your `cvar` needs the N returns on the last axis, but `next_quantiles` has the actions there. `transpose(1, 2)` swaps the two.
 #
 # Hint: Given an action for each row, `next_quantiles[rows, :, action]` has shape [B, N], where `rows` counts from 0 to B − 1.
 #

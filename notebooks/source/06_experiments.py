@@ -38,7 +38,7 @@ SWEEP = SMALL | dict(episodes=10, folder=FOLDER, n_jobs=1)
 RATES = [0.001, 0.01, 0.1]
 
 # %%
-brief = dict(recipe="cartpole", total_steps=4_096, n_envs=16, max_episode_steps=200)
+brief = dict(recipe="cartpole", total_steps=2_048, n_envs=16, max_episode_steps=200)
 agent = rl.PolicyGradient("CartPole-v1", n_seeds=16, seed=SEED, device=DEVICE, **brief)
 agent.train(progress=False)
 returns = agent.evaluate(episodes=1)[:, 0]

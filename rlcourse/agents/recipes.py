@@ -5,14 +5,19 @@ from typing import Any
 # The classic set-ups have none of this library's conveniences.
 PLAIN: dict[str, Any] = dict(layer_norm=False, observation_scale=1.0, reward_scale=1.0, final_rate_factor=1.0)
 CARTPOLE: dict[str, Any] = dict(observation_scale=(1, 1, 10, 1), reward_scale=0.1)  # the angle is small
-Q_CARTPOLE = CARTPOLE | dict(
-    total_steps=64_000, n_envs=32, hidden=(32, 32), dueling=True, learning_rate=5e-3, n_step=5, polyak=0.2
-)
 
 # fmt: off
+Q_CARTPOLE = CARTPOLE | dict(
+    total_steps=51_200, n_envs=32, hidden=(32, 32), dueling=True, learning_rate=7e-3, n_step=8, polyak=0.2,
+    batch_size=32, replay_size=16_000)  # a short memory keeps a small batch on what the agent does now
+
 RECIPES: dict[str, dict[str, dict[str, Any]]] = {
     "PolicyGradient": {
         "cartpole": dict(
+            total_steps=30_720, n_envs=24, hidden=(16,), observation_scale=(1, 2, 15, 4), reward_scale=0.1,
+            learning_rate=1.2e-2, critic_learning_rate=0.1, rollout_steps=32, gae_lambda=1.0),
+        # Slower and easier to upset, for watching what a knob does.
+        "cartpole_slow": dict(
             total_steps=81_920, n_envs=32, hidden=(32,), activation="relu", observation_scale=(1, 1, 5, 1),
             reward_scale=0.02, learning_rate=7e-3, critic_learning_rate=3e-2, final_rate_factor=0.3,
             rollout_steps=32, gae_lambda=1.0),

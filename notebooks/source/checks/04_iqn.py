@@ -65,13 +65,14 @@ def _():
     yield dict(predicted=9 * torch.randn(6, 4), target=9 * torch.randn(6, 1), fractions=torch.rand(6, 4))
 
 
-@pairwise.reference
-def _(predicted, target, fractions):
-    return formulas.quantile_huber_loss(predicted, target, fractions, 0.0)
-
-
 def pairs(predicted, target, fractions):
     return formulas.pinball_loss(predicted[:, :, None], target[:, None], fractions[:, :, None])
+
+
+# Not through the library's quantile_huber_loss: a later answer that calls this one would seem to borrow that.
+@pairwise.reference
+def _(predicted, target, fractions):
+    return pairs(predicted, target, fractions).mean(dim=2).sum(dim=1)
 
 
 pairwise.mistake(
