@@ -26,6 +26,24 @@ RECIPES = {
     "IQN": '"CartPole-v1", recipe="cartpole"',
 }
 Message = dict[str, Any]
+SET_UP = """
+import time
+import rlcourse as rl
+
+def timed(agent):
+    'Have an agent add up the seconds that it spends training.'
+    def iterate(steps, plain=agent.iterate):
+        agent.seconds = -time.perf_counter()
+        for progress in plain(steps):
+            agent.seconds += time.perf_counter()
+            yield progress
+            agent.seconds -= time.perf_counter()
+        agent.seconds += time.perf_counter()
+    agent.iterate = iterate
+    return agent
+
+rl.live(rl.DQN("CartPole-v1"), 2000)  # imports are paid once
+"""
 
 
 class Kernel:
@@ -68,18 +86,22 @@ def spread(times: list[float]) -> str:
 
 
 def live_overhead(kernel: Kernel, name: str, repeats: int) -> None:
-    plain, live, frames = [], [], 0
-    for _ in range(repeats):
-        for times, call in [(plain, "_ = agent.train(progress=False)"), (live, "rl.live(agent)")]:
-            kernel.run(f"agent = rl.{name}({RECIPES[name]}, n_seeds=8)")
+    """Compare two ways. A machine's changing speed cancels within a run, but only pairs see every effect."""
+    calls = {"plain": "_ = agent.train(progress=False)", "live": "rl.live(agent)"}
+    whole: dict[str, list[float]] = {"plain": [], "live": []}
+    outside = []
+    for repeat in range(repeats):
+        for kind in sorted(calls, reverse=repeat % 2):
+            kernel.run(f"agent = timed(rl.{name}({RECIPES[name]}, n_seeds=8))")
             start = time.perf_counter()
-            frames = sum("display_data" in message["msg_type"] for message in kernel.run(call))
-            times.append(time.perf_counter() - start)
-    extra = 100 * (np.array(live) / plain - 1)
-    print(
-        f"{name}, 8 seeds: {np.median(plain):.2f} s plain, {np.median(live):.2f} s live, {frames} frames: "
-        f"{np.median(extra):+.1f}% ({extra.min():+.1f} to {extra.max():+.1f})"
-    )
+            kernel.run(calls[kind])
+            whole[kind].append(time.perf_counter() - start)
+            if kind == "live":
+                outside.append(whole[kind][-1] / float(kernel.printed("print(agent.seconds)")) - 1)
+    pairs = np.array(whole["live"]) / whole["plain"] - 1
+    print(f"{name}, 8 seeds: {np.median(whole['plain']):.2f} s plain, {np.median(whole['live']):.2f} s live")
+    for method, extra in [("beyond its own training", outside), ("against a plain run", pairs)]:
+        print(f"  {method}: {np.median(extra):+.1%} ({min(extra):+.1%} to {max(extra):+.1%})")
 
 
 def interrupts(kernel: Kernel, name: str, repeats: int) -> None:
@@ -146,7 +168,7 @@ def main() -> None:
     frame_times()
     kernel = Kernel()
     try:
-        kernel.run("import rlcourse as rl\nrl.live(rl.DQN('CartPole-v1'), 2000)")  # imports are paid once
+        kernel.run(SET_UP)
         for name in options.agents:
             live_overhead(kernel, name, options.repeats)
             interrupts(kernel, name, options.repeats)

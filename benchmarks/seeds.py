@@ -1,10 +1,10 @@
-"""What more seeds cost: 1 to 256 on one core and, if there is a GPU, 1 to 1,024 on that.
+"""What more seeds cost: the seconds for a whole recipe, on one core and, if there is one, on a GPU.
 
-    python benchmarks/seeds.py
-
-Each figure is the time of a whole recipe, extrapolated from a twentieth of its steps after the warm-up.
+python benchmarks/seeds.py
+python benchmarks/seeds.py --cpu 8 --gpu 1024
 """
 
+import argparse
 import time
 
 import torch
@@ -17,27 +17,32 @@ JOBS = [
     (rl.DDPG, "Pendulum-v1", "pendulum"),
     (rl.IQN, "CartPole-v1", "cartpole"),
 ]
-COUNTS = {"cpu": (1, 8, 64, 256)}
-if torch.cuda.is_available():
-    COUNTS["cuda"] = (1, 8, 64, 256, 1024)
 
 
-def seconds(kind: type, env: str, recipe: str, n_seeds: int, device: str) -> float:
+def seconds(kind: type, env: str, recipe: str, n_seeds: int, device: str, steps: int | None = None) -> float:
     agent = kind(env, recipe=recipe, n_seeds=n_seeds, device=device)
-    while not agent.updates:
-        agent.train(agent.settings.n_envs, progress=False)
     start = time.perf_counter()
-    agent.train(agent.settings.total_steps // 20, progress=False)  # reading the history waits for the device
-    return 20 * (time.perf_counter() - start)
+    agent.train(steps, progress=False)  # reading the history waits for the device
+    return time.perf_counter() - start
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--cpu", type=int, nargs="*", default=[1, 8, 64, 256], metavar="SEEDS")
+    parser.add_argument("--gpu", type=int, nargs="*", default=[1, 8, 64, 256, 1024], metavar="SEEDS")
+    options = parser.parse_args()
+    devices = [("cpu", "one core", options.cpu)]
+    if torch.cuda.is_available():
+        devices.append(("cuda", torch.cuda.get_device_name(), options.gpu))
+
+    print("| device | seeds |", *(f"{job[0].__name__} |" for job in JOBS), "\n" + "|---" * 6 + "|")
+    for device, name, counts in devices:
+        for job in JOBS:
+            seconds(*job, 2, device, steps=5_000)  # a process loads its kernels once
+        for count in counts:
+            times = (f"{seconds(*job, count, device):.1f} |" for job in JOBS)
+            print(f"| {name} | {count} |", *times, flush=True)
 
 
 if __name__ == "__main__":
-    print("| device | seeds |", *(f"{job[0].__name__} |" for job in JOBS), "\n" + "|---" * 6 + "|")
-    for device, counts in COUNTS.items():
-        name = torch.cuda.get_device_name() if device == "cuda" else "one core"
-        for count in counts:
-            print(
-                f"| {name} | {count} |",
-                *(f"{seconds(*job, count, device):.1f} |" for job in JOBS),
-                flush=True,
-            )
+    main()
