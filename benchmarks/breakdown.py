@@ -10,8 +10,11 @@ from functools import partial
 from typing import Any
 
 import torch
+from peers import equal_work
 from seeds import JOBS
 from torch.utils._python_dispatch import TorchDispatchMode
+
+import rlcourse as rl
 
 ROUNDS = 320
 PRODUCTS = (torch.ops.aten.bmm.default, torch.ops.aten.baddbmm.default)
@@ -41,8 +44,8 @@ def timed(function: Callable[..., Any], name: str, seconds: Counter) -> Callable
     return call
 
 
-def row(kind: type, env: str, recipe: str) -> str:
-    agent = kind(env, recipe=recipe, n_seeds=8, device="cpu")
+def row(label: str, kind: type, env: str, **settings: Any) -> str:
+    agent = kind(env, n_seeds=8, device="cpu", **settings)
     training, n_envs = agent.training, agent.settings.n_envs
     agent.train(128 * n_envs, progress=False)
     with Recorder() as recorder:
@@ -57,7 +60,7 @@ def row(kind: type, env: str, recipe: str) -> str:
 
     parts = seconds["step"], seconds["collect"] - seconds["step"], seconds["learn"], seconds["products"]
     shares = " | ".join(f"{part / seconds['all']:.0%}" for part in parts)
-    return f"| {kind.__name__} | {1000 * seconds['all'] / ROUNDS:.1f} | {recorder.count // 32} | {shares} |"
+    return f"| {label} | {1000 * seconds['all'] / ROUNDS:.2f} | {recorder.count // 32} | {shares} |"
 
 
 if __name__ == "__main__":
@@ -66,5 +69,6 @@ if __name__ == "__main__":
         "| agent | ms a round | operations | environments | acting and storing | updates | products alone |"
     )
     print("|---" * 7 + "|")
-    for job in JOBS:
-        print(row(*job), flush=True)
+    for kind, env, recipe in JOBS:
+        print(row(kind.__name__, kind, env, recipe=recipe), flush=True)
+    print(row("equal work", rl.DQN, equal_work.ENV_ID, **equal_work.OUR_SETTINGS))

@@ -13,6 +13,7 @@ from pathlib import Path
 from statistics import median
 
 FIRST_SEED = 7_000
+LARGE = " --replay-size 100000"
 
 # measure: (our job, the peer's job, how many of the peer's runs do the work of one of ours)
 ROWS = {
@@ -23,6 +24,7 @@ ROWS = {
     "equal work, eight seeds": ("equal_work", "sb3_equal_work.py", 8),
     "equal work, one seed": ("equal_work --n-seeds 1", "sb3_equal_work.py", 1),
     "equal work, eight seeds, against Rejax": ("equal_work", "rejax_equal_work.py", 1),
+    "the same, with a replay of 100,000": ("equal_work" + LARGE, "rejax_equal_work.py" + LARGE, 1),
 }
 
 
@@ -49,7 +51,7 @@ def middle(runs: list[dict], name: str) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("peers", help="the Python that has the peers installed")
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=5)
     options = parser.parse_args()
 
     print("| measure | ours, s | the peer, s | ratio | our peak, MB | first frame, s |\n" + "|---" * 6 + "|")

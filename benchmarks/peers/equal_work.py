@@ -14,3 +14,20 @@ REPLAY_SIZE = 4_096  # small, in fairness to Rejax, whose time for a round grows
 LEARNING_RATE = 1e-3
 GAMMA = 0.99
 POLYAK = 0.1  # the share of the way that the target network moves in a round
+
+OUR_SETTINGS = dict(
+    total_steps=STEPS,
+    n_envs=N_ENVS,
+    hidden=HIDDEN,
+    batch_size=BATCH_SIZE,
+    replay_size=REPLAY_SIZE,
+    learning_rate=LEARNING_RATE,
+    gamma=GAMMA,
+    polyak=POLYAK,
+    n_step=1,
+    warmup_steps=0,
+    layer_norm=False,
+    observation_scale=1,
+    reward_scale=1,
+    final_rate_factor=1,
+)

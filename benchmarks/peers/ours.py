@@ -13,28 +13,12 @@ import rlcourse as rl  # noqa: E402
 from rlcourse.display.chart import Chart  # noqa: E402
 from rlcourse.display.live_plot import training_frame  # noqa: E402
 
-EQUAL_WORK = dict(
-    total_steps=job.STEPS,
-    n_envs=job.N_ENVS,
-    hidden=job.HIDDEN,
-    batch_size=job.BATCH_SIZE,
-    replay_size=job.REPLAY_SIZE,
-    learning_rate=job.LEARNING_RATE,
-    gamma=job.GAMMA,
-    polyak=job.POLYAK,
-    n_step=1,
-    warmup_steps=0,
-    layer_norm=False,
-    observation_scale=1,
-    reward_scale=1,
-    final_rate_factor=1,
-)
 JOBS = {
     "PolicyGradient": (rl.PolicyGradient, "CartPole-v1", dict(recipe="cartpole")),
     "DQN": (rl.DQN, "CartPole-v1", dict(recipe="cartpole")),
     "DDPG": (rl.DDPG, "Pendulum-v1", dict(recipe="pendulum")),
     "IQN": (rl.IQN, "CartPole-v1", dict(recipe="cartpole")),
-    "equal_work": (rl.DQN, job.ENV_ID, EQUAL_WORK),
+    "equal_work": (rl.DQN, job.ENV_ID, job.OUR_SETTINGS),
 }
 
 
@@ -43,9 +27,12 @@ def main() -> None:
     parser.add_argument("job", choices=JOBS)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--n-seeds", type=int, default=8)
+    parser.add_argument("--replay-size", type=int)
     arguments = parser.parse_args()
 
     kind, env, settings = JOBS[arguments.job]
+    if arguments.replay_size:
+        settings = settings | {"replay_size": arguments.replay_size}
     agent = kind(env, n_seeds=arguments.n_seeds, seed=arguments.seed, device="cpu", **settings)
     training = Stopwatch()
     with training.running():

@@ -18,6 +18,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--n-seeds", type=int, default=8)
+    parser.add_argument("--replay-size", type=int, default=job.REPLAY_SIZE)
     arguments = parser.parse_args()
 
     jax.config.update("jax_platforms", "cpu")
@@ -27,7 +28,7 @@ def main() -> None:
         learning_rate=job.LEARNING_RATE,
         gamma=job.GAMMA,
         batch_size=job.BATCH_SIZE,
-        buffer_size=job.REPLAY_SIZE,
+        buffer_size=arguments.replay_size,
         fill_buffer=-1,  # update from the first round
         num_envs=job.N_ENVS,
         num_epochs=1,
@@ -57,7 +58,7 @@ def main() -> None:
         n_seeds=arguments.n_seeds,
         steps=int(state.global_step[0]),
         updates=int(state.q_ts.step[0]),
-        replay_size=job.REPLAY_SIZE,
+        replay_size=arguments.replay_size,
         solved=None,
         compile_seconds=round(compiling.seconds, 3),
         compile_cpu_seconds=round(compiling.cpu_seconds, 3),
