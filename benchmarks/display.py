@@ -19,12 +19,13 @@ import rlcourse as rl
 from rlcourse.display.chart import Chart
 from rlcourse.display.live_plot import training_frame
 
-RECIPES = {
-    "PolicyGradient": '"CartPole-v1", recipe="cartpole"',
-    "DQN": '"CartPole-v1", recipe="cartpole"',
-    "DDPG": '"Pendulum-v1", recipe="pendulum"',
-    "IQN": '"CartPole-v1", recipe="cartpole"',
-}
+JOBS = [
+    ("PolicyGradient", "CartPole-v1", "cartpole"),
+    ("PolicyGradient", "CartPole-v1", "cartpole_slow"),
+    ("DQN", "CartPole-v1", "cartpole"),
+    ("DDPG", "Pendulum-v1", "pendulum"),
+    ("IQN", "CartPole-v1", "cartpole"),
+]
 Message = dict[str, Any]
 SET_UP = """
 import time
@@ -85,29 +86,29 @@ def spread(times: list[float]) -> str:
     )
 
 
-def live_overhead(kernel: Kernel, name: str, repeats: int) -> None:
+def live_overhead(kernel: Kernel, name: str, task: str, repeats: int) -> None:
     """Compare two ways. A machine's changing speed cancels within a run, but only pairs see every effect."""
     calls = {"plain": "_ = agent.train(progress=False)", "live": "rl.live(agent)"}
     whole: dict[str, list[float]] = {"plain": [], "live": []}
     outside = []
     for repeat in range(repeats):
         for kind in sorted(calls, reverse=repeat % 2):
-            kernel.run(f"agent = timed(rl.{name}({RECIPES[name]}, n_seeds=8))")
+            kernel.run(f"agent = timed(rl.{name}({task}, n_seeds=8))")
             start = time.perf_counter()
             kernel.run(calls[kind])
             whole[kind].append(time.perf_counter() - start)
             if kind == "live":
                 outside.append(whole[kind][-1] / float(kernel.printed("print(agent.seconds)")) - 1)
     pairs = np.array(whole["live"]) / whole["plain"] - 1
-    print(f"{name}, 8 seeds: {np.median(whole['plain']):.2f} s plain, {np.median(whole['live']):.2f} s live")
+    print(f"  8 seeds: {np.median(whole['plain']):.2f} s plain, {np.median(whole['live']):.2f} s live")
     for method, extra in [("beyond its own training", outside), ("against a plain run", pairs)]:
         print(f"  {method}: {np.median(extra):+.1%} ({min(extra):+.1%} to {max(extra):+.1%})")
 
 
-def interrupts(kernel: Kernel, name: str, repeats: int) -> None:
+def interrupts(kernel: Kernel, name: str, task: str, repeats: int) -> None:
     times = []
     for delay in np.linspace(0.5, 1, repeats):
-        request = kernel.client.execute(f"rl.live(rl.{name}({RECIPES[name]}, n_seeds=8, total_steps=10**8))")
+        request = kernel.client.execute(f"rl.live(rl.{name}({task}, n_seeds=8, total_steps=10**8))")
         kernel.until(lambda message: message["msg_type"] == "display_data")
         time.sleep(delay)
         start = time.perf_counter()
@@ -118,9 +119,9 @@ def interrupts(kernel: Kernel, name: str, repeats: int) -> None:
     print(f"  interrupt to last frame and idle: {spread(times)}")
 
 
-def clicks(kernel: Kernel, name: str, repeats: int) -> None:
+def clicks(kernel: Kernel, name: str, task: str, repeats: int) -> None:
     start, pause, slider, status, code = kernel.printed(
-        f"panel = rl.playground(rl.{name}, {RECIPES[name]}, total_steps=10**8)\n"
+        f"panel = rl.playground(rl.{name}, {task}, total_steps=10**8)\n"
         "parts = panel.buttons['Start'], panel.buttons['Pause'], panel.knobs['gamma'].control\n"
         "print(*(widget.model_id for widget in (*parts, panel.status, panel.code)))"
     ).split()
@@ -162,17 +163,18 @@ def frame_times() -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--agents", nargs="+", choices=RECIPES, default=list(RECIPES))
     parser.add_argument("--repeats", type=int, default=5)
     options = parser.parse_args()
     frame_times()
     kernel = Kernel()
     try:
         kernel.run(SET_UP)
-        for name in options.agents:
-            live_overhead(kernel, name, options.repeats)
-            interrupts(kernel, name, options.repeats)
-            clicks(kernel, name, 2 * options.repeats)
+        for name, env, recipe in JOBS:
+            task = f"{env!r}, recipe={recipe!r}"
+            print(f"{name}({task})")
+            live_overhead(kernel, name, task, options.repeats)
+            interrupts(kernel, name, task, options.repeats)
+            clicks(kernel, name, task, 2 * options.repeats)
     finally:
         kernel.client.stop_channels()
         kernel.manager.shutdown_kernel(now=True)
