@@ -30,7 +30,7 @@ def test_a_run_writes_its_files_keeps_them_and_resumes(tmp_path, capsys):
         (4, 4),
         rl.CVaR(0.5),
         True,
-        5,
+        8,
     )
     assert (tmp_path / "run/history.png").read_bytes().startswith(b"\x89PNG")
 

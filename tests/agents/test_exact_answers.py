@@ -33,7 +33,7 @@ def test_ddpg_costs_within_two_percent_of_the_riccati_controller():
     optimal, ratios = np.einsum("bi,ij,bj", starts, system.riccati(gamma)[1], starts), []
     for member in range(agent.n_seeds):
         state, cost = starts, 0.0
-        for step in range(60):
+        for step in range(100):
             action = agent.actions(state)[member]
             cost += gamma**step * ((state @ system.Q * state).sum() + (action @ system.R * action).sum())
             state = state @ system.A.T + action @ system.B.T
@@ -72,7 +72,7 @@ def gradient_errors(**settings):
     """Return how many standard errors the agent's own mean gradient lies from the true one, by weight."""
     orchard = envs.Orchard()
     plain = dict(gamma=1, hidden=(), reward_scale=1, normalize_advantages=False, entropy_bonus=0)
-    frozen = dict(learning_rate=0, critic_learning_rate=0, n_envs=200, rollout_steps=orchard.DAYS)
+    frozen = dict(learning_rate=0, critic_learning_rate=0, n_envs=400, rollout_steps=orchard.DAYS)
     agent = rl.PolicyGradient("rlcourse/Orchard-v0", seed=SEED, device="cpu", **plain | frozen | settings)
     head, random = agent.actor.head, torch.Generator().manual_seed(0)
     head.weight.data.normal_(std=0.5, generator=random)
@@ -81,11 +81,11 @@ def gradient_errors(**settings):
     value = orchard.policy_values((head.weight + head.bias)[0].softmax(dim=1))[0]
     exact = torch.autograd.grad(value, head.weight)[0][0, :, 0]
     estimates = []
-    for _ in range(60):
-        agent.train(200 * orchard.DAYS, progress=False)
+    for _ in range(100):
+        agent.train(400 * orchard.DAYS, progress=False)
         estimates.append(-orchard.DAYS * agent.optimizers["actor"].gradients[0][0, :, 0])  # a mean over days
     estimates, reached = torch.stack(estimates), exact.abs() > 1e-6
-    return ((estimates.mean(dim=0) - exact).abs() / (estimates.std(dim=0) / 60**0.5))[reached]
+    return ((estimates.mean(dim=0) - exact).abs() / (estimates.std(dim=0) / 100**0.5))[reached]
 
 
 @pytest.mark.parametrize("advantage", ["episode_return", "reward_to_go", "baseline", "gae"])

@@ -163,7 +163,8 @@ async def test_a_bad_value_is_reported_and_the_run_goes_on(typed, message):
 @in_event_loop
 async def test_the_dropdown_shows_a_diagnostic():
     panel = small()
-    await train_a_little(panel)
+    await click(panel, "Start")
+    await until(lambda: panel.agent.updates)
     await click(panel, "Pause")
     panel.curve.value = "entropy"
     await asyncio.sleep(0)
