@@ -35,8 +35,8 @@ class Optimizer:
     def descend(self, loss: Tensor, rate: float, unit: Tensor | float = 1.0) -> Tensor:
         """Step down each seed's mean loss, measured in `unit`s, and return that mean. [S × B] -> [S]"""
         loss = loss.view(len(self.weights[0]), -1).mean(dim=1)
-        share = torch.ones_like(loss) / unit  # not divided among the seeds: each gets its gradient in full
-        gradients = torch.autograd.grad(loss, self.weights, share, materialize_grads=True)
+        total = (loss / unit).sum()  # not a mean over the seeds: each gets its gradient in full
+        gradients = torch.autograd.grad(total, self.weights, materialize_grads=True)
         self.gradients = [gradient.contiguous() for gradient in gradients]  # as the fused Adam assumes
         self.step(rate)
         return loss.detach()

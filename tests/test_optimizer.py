@@ -1,4 +1,6 @@
 import copy
+import subprocess
+import sys
 
 import pytest
 import torch
@@ -39,3 +41,16 @@ def test_a_weight_that_the_loss_ignores_stays_where_it_is():
     Optimizer(network, "adam").descend(network[0](torch.ones(2, 5, 3)).flatten(), 0.1)
     assert not torch.equal(network[0].weight, before[0].weight)
     assert torch.equal(network[1].weight, before[1].weight)
+
+
+def test_training_loads_no_compiler():
+    """`torch.optim` or an explicit `grad_outputs` would import these, and delay the first update."""
+    program = """
+import sys
+import rlcourse as rl
+agent = rl.DQN("CartPole-v1", n_seeds=1, warmup_steps=0)
+agent.train(64, progress=False)
+print(agent.updates > 0, [name for name in ("sympy", "torch._dynamo") if name in sys.modules])
+"""
+    result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
+    assert result.stdout == "True []\n"
