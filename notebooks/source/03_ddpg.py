@@ -518,12 +518,12 @@ rl.playground(
 #
 # <details><summary>What happens in each?</summary>
 #
-# These are medians of eight seeds after 64,000 steps. With no knob moved, the return is about −150.
+# These are medians of eight seeds after 56,000 steps. With no knob moved, the return is about −150.
 #
 # 1. No: the return stays near −1,400. A few huge steps drive $\tanh$ far into its flat ends, so every seed applies full torque in every state. The critic's slope reaches the weights multiplied by the slope of $\tanh$, which is now zero, and no rate helps with that. Only Reset rescues it.
 # 2. Nothing much: the return is still about −150. The random warm-up has already shown the critic every torque, episodes start at every angle, and the actor's own changes keep varying its actions. Noise matters when the data would otherwise be narrow, as in section 8.
-# 3. The return gets only to about −700. The critic predicts about −35 where the realised return is about −140: value travels back a few steps each time the targets catch up, and they now take 1,000 updates to do so, of the 1,900 in the run.
-# 4. The return stays near −1,150, and yet the critic is right: prediction and realised return are both about −12. The agent looks about three steps ahead, and a swing costs now to pay much later. It has been given the wrong problem.
+# 3. The return gets only to between −700 and −1,000. The critic predicts about −35 where the realised return is about −160: value travels back a few steps each time the targets catch up, and they now take 1,000 updates to do so, of the 1,650 in the run.
+# 4. The return stays near −1,100, and yet the critic is right: prediction and realised return are both about −12. The agent looks about three steps ahead, and a swing costs now to pay much later. It has been given the wrong problem.
 #
 # </details>
 #

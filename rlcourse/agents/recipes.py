@@ -46,7 +46,7 @@ RECIPES: dict[str, dict[str, dict[str, Any]]] = {
     },
     "DDPG": {
         "pendulum": dict(
-            total_steps=64_000, n_envs=32, hidden=(32, 32), observation_scale=(1, 1, 0.25), reward_scale=0.1,
+            total_steps=56_000, n_envs=32, hidden=(32, 32), observation_scale=(1, 1, 0.25), reward_scale=0.1,
             gamma=0.97, learning_rate=1e-2, actor_learning_rate=3e-3, polyak=0.1, warmup_steps=3_200,
             noise_sigma=0.3),
         "mountain_car": dict(
